@@ -2,6 +2,7 @@ package stream
 
 import (
 	"bytes"
+	"io"
 	"math"
 	"regexp"
 	"slices"
@@ -11,14 +12,14 @@ import (
 
 // Unfinished is how many of the last bytes belong to an event or a binary frame that is not whole. They must be kept
 // back, and dropped if the rest never comes. Half a frame would hide the CutFrame, and half an event after the finish
-// reason would fail a whole answer with bad JSON. A huge event or frame is not kept back.
+// reason would fail a whole answer with bad JSON. Of a huge event or frame only the start is kept back.
 func (s *Scanner) Unfinished() int {
 	switch {
 	case s.encoded, s.settled(), s.closed && !s.cut && !s.finished:
 		return 0
 	case s.frames == nil:
 		return s.text.unfinished
-	case s.frames.length > maxFrame:
+	case s.frames.read > maxFrame:
 		return 0
 	}
 	return s.frames.read
@@ -65,17 +66,26 @@ var missBreaks = []missesBreak{
 }
 
 // CutFrame returns an error to send before a stream is broken off, if the caller with this User-Agent would miss the
-// break. Other clients see it, and handle it better than an error in words that they do not know.
-func (s *Scanner) CutFrame(userAgent string) []byte {
-	if s.encoded || s.passed || s.frames != nil && s.frames.length > maxFrame {
-		return nil
-	}
+// break. For other clients it is empty: they see the break, and handle it better than words that they do not know.
+func (s *Scanner) CutFrame(userAgent string) io.Reader {
 	for _, sdk := range missBreaks {
-		if sdk.framing == s.framing && sdk.userAgent.MatchString(userAgent) {
-			return sdk.frame
+		if !s.encoded && !s.passed && sdk.framing == s.framing && sdk.userAgent.MatchString(userAgent) {
+			return io.MultiReader(bytes.NewReader(s.filling()), bytes.NewReader(sdk.frame))
 		}
 	}
-	return nil
+	return bytes.NewReader(nil)
+}
+
+// zeros is far longer than the largest frame that Bedrock sends. Nothing writes to it, so it takes no memory.
+var zeros [16 << 20]byte
+
+// filling completes a huge frame of which the caller has a part, its headers included. The AWS SDK for Go takes a body
+// that stops inside a frame for one that has ended, but it does report a frame whose checksum is wrong.
+func (s *Scanner) filling() []byte {
+	if s.frames == nil || s.frames.read <= maxFrame {
+		return nil
+	}
+	return zeros[:min(s.frames.length-s.frames.read, len(zeros))]
 }
 
 // MayBeCompressed reports whether a caller could still be shown a cut in a compressed response. One that needs a

@@ -15,7 +15,7 @@ var _ = Describe("A stream that is cut", func() {
 	const awsGo = "aws-sdk-go-v2/1.51.2 ua/2.1 os/linux lang/go#1.26"
 
 	It("gets one exception on Bedrock, for the AWS SDK for Go", func() {
-		added := strings.NewReader(string(fed(stream.Bedrock, frames, bedrockOutput, bedrockEnd[:20]).CutFrame(awsGo)))
+		added := fed(stream.Bedrock, frames, bedrockOutput, bedrockEnd[:20]).CutFrame(awsGo)
 		exception, err := eventstream.NewDecoder().Decode(added, nil)
 		Expect(err).NotTo(HaveOccurred())
 		Expect(exception.Headers.Get(":message-type").String()).To(Equal("exception"))
@@ -23,16 +23,16 @@ var _ = Describe("A stream that is cut", func() {
 	})
 
 	It("gets an error for genai's and Ollama's Go clients, whose older versions miss a break", func() {
-		added := fed(stream.Gemini, sse, data(geminiPart)).CutFrame("google-genai-sdk/1.60.0 gl-go/go1.26.0")
+		added, _ := io.ReadAll(fed(stream.Gemini, sse, data(geminiPart)).CutFrame("google-genai-sdk/1.60.0 gl-go/go1.26.0"))
 		Expect(finish(fed(stream.Gemini, sse, data(geminiPart), string(added))).Outcome).To(Equal(lateError))
-		added = fed(stream.Ollama, ndjson, ollamaOutput).CutFrame("ollama/0.0.0 (amd64 linux) Go/go1.26.0")
+		added, _ = io.ReadAll(fed(stream.Ollama, ndjson, ollamaOutput).CutFrame("ollama/0.0.0 (amd64 linux) Go/go1.26.0"))
 		Expect(finish(fed(stream.Ollama, ndjson, ollamaOutput, string(added))).Outcome).To(Equal(lateError))
 	})
 
 	It("gets nothing for any other caller, or on any other wire", func() {
-		Expect(fed(stream.Gemini, sse, data(geminiPart)).CutFrame("google-genai-sdk/2.32.0 gl-node/v24")).To(BeNil())
-		Expect(fed(stream.Bedrock, frames, bedrockOutput).CutFrame("Boto3/1.43")).To(BeNil())
-		Expect(fed(stream.OpenAIChat, sse, chatOutput).CutFrame(awsGo)).To(BeNil())
+		Expect(io.ReadAll(fed(stream.Gemini, sse, data(geminiPart)).CutFrame("google-genai-sdk/2.32.0 gl-node/v24"))).To(BeEmpty())
+		Expect(io.ReadAll(fed(stream.Bedrock, frames, bedrockOutput).CutFrame("Boto3/1.43"))).To(BeEmpty())
+		Expect(io.ReadAll(fed(stream.OpenAIChat, sse, chatOutput).CutFrame(awsGo))).To(BeEmpty())
 	})
 })
 

@@ -37,6 +37,25 @@ var _ = Describe("A stream that is cut at any byte before its finish", func() {
 	}
 })
 
+var _ = Describe("A Bedrock stream that is cut inside a frame too large to be kept back", func() {
+	word := strings.Repeat("A", 600<<10)
+	for c, large := range map[*client]string{&bedrock: converseSample(word).output, &bedrockInvoke: invokeSample(word).output} {
+		It("is an error to "+c.name, func(ctx SpecContext) {
+			upstream := provider()
+			followRecipes(start(nil, rig.Route(c.route, upstream.URL, "provider: "+c.route)))
+			// The cuts are after the prelude, in the headers, around the most that is kept back, and before and in the checksum.
+			for _, length := range []int{12, 30, 256 << 10, 256<<10 + 1, len(large) - 4, len(large) - 1} {
+				for _, ending := range []http.HandlerFunc{stub.Then(), stub.Drop} {
+					upstream.Play(stub.Then(c.streams(c.leadIn+c.output+large[:length]), ending))
+					text, err := c.stream(ctx)
+					Expect(err).To(HaveOccurred(), "cut after %d bytes of the frame", length)
+					Expect(text).To(Equal("hi"))
+				}
+			}
+		})
+	}
+})
+
 var _ = Describe("A chat stream that the provider aborts, and ends with [DONE],", func() {
 	for _, c := range []client{openAIChat, openAI1Chat, goOpenAI} {
 		It("is an error to "+c.name, func(ctx SpecContext) {

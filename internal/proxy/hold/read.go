@@ -127,9 +127,8 @@ func (r *Response) Read(p []byte) (int, error) {
 		r.add(p[:c.n])
 	}
 	err := r.CutError()
-	if err != nil && !r.markedCut && r.scanner != nil {
-		r.held, r.markedCut = r.held[:r.Ready()], true
-		r.add(r.scanner.CutFrame(r.UserAgent))
+	if err != nil && r.cutFrame == nil && r.scanner != nil {
+		r.held, r.cutFrame = r.held[:r.Ready()], r.scanner.CutFrame(r.UserAgent)
 	}
 	if r.Ready() > 0 {
 		n := copy(p, r.held[:r.Ready()])
@@ -137,6 +136,11 @@ func (r *Response) Read(p []byte) (int, error) {
 			r.dropHeld()
 		}
 		return n, nil
+	}
+	if r.cutFrame != nil {
+		if n, _ := r.cutFrame.Read(p); n > 0 {
+			return n, nil
+		}
 	}
 	r.brokeOff = err != nil
 	return 0, cmp.Or(err, io.EOF)
@@ -148,7 +152,7 @@ func (r *Response) Ready() int { return max(len(r.held)-r.withheld(), 0) }
 // withheld is how many of the last bytes are a part of an event, or would make half an answer look whole.
 func (r *Response) withheld() int {
 	switch {
-	case r.scanner == nil || r.markedCut:
+	case r.scanner == nil || r.cutFrame != nil:
 		return 0
 	case r.halfAnswer:
 		return r.scanner.AfterUnusualFinish()

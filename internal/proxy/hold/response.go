@@ -80,8 +80,8 @@ type Response struct {
 	told bool
 	// halfAnswer is set when the provider broke its answer off, and yet ended it as if it were whole.
 	halfAnswer bool
-	// markedCut is set once held is all that the caller gets before its connection is broken.
-	markedCut bool
+	// cutFrame is set once it and held are all that the caller gets before its connection is broken.
+	cutFrame io.Reader
 	// brokeOff is set once the caller has been given all that came before the body broke.
 	brokeOff bool
 }
