@@ -11,7 +11,6 @@ import (
 	. "github.com/onsi/gomega"
 	"github.com/tidwall/gjson"
 
-	"mulligan.dev/mulligan/internal/retry"
 	"mulligan.dev/mulligan/internal/stub"
 )
 
@@ -260,7 +259,7 @@ var _ = Describe("Conversations", func() {
 				body, _ := io.ReadAll(r.Body)
 				refusal("", "", fmt.Sprint("max_tokens: too many > ", gjson.GetBytes(body, "max_tokens").Int()-1))(rw, r)
 			})
-			Expect([]any{w.try(`{"model":"m","max_tokens":99}`).StatusCode, w.attempts()}).To(HaveExactElements(503, 2+retry.MaxRepairs))
+			Expect([]any{w.try(`{"model":"m","max_tokens":99}`).StatusCode, w.attempts()}).To(HaveExactElements(503, 2+6))
 		}))
 
 		It("have a flag renamed for Bedrock in advance, and one dropped when it is refused", among(between("anthropic", "bedrock", "maxRetries: 0"), func(w world) {

@@ -67,6 +67,11 @@ var _ = Describe("A failure that is handed back", func() {
 		Expect(w.call().Header.Get("Retry-After")).To(Equal("7"))
 	}))
 
+	It("does not copy a wait of over a minute, which some SDKs would sleep through", under("", func(w world) {
+		w.upstream.Play(stub.Reply(429, `{"error":{"message":"Rate limit reached. Please try again in 61s."}}`))
+		Expect(w.call().Header).To(And(HaveKeyWithValue(retryAfterHeader, []string{"61000"}), Not(HaveKey("Retry-After"))))
+	}))
+
 	It("is not forbidden while another key is only waiting out a limit", among([]string{twoKeys}, func(w world) {
 		w.upstream.Play(limited(90), stub.Reply(429, spentQuota))
 		Expect(w.call().Header).NotTo(HaveKey(shouldRetryHeader))

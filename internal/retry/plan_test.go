@@ -134,6 +134,19 @@ var _ = Describe("A decision", func() {
 		Entry(nil, 503, classify.Overloaded, false, false, false),
 		Entry(nil, 529, classify.Overloaded, false, true, true),
 	)
+
+	DescribeTable("gives such a request to a spare key only while nearly all of its stated timeout is left",
+		func(refusedAfter time.Duration, want bool) {
+			s := newStory()
+			s.Safety.Repeatable, s.Caller.Timeout, s.own.Lanes = false, 10*second, make([]retry.Lane, 2)
+			attempt := s.Begin(retry.Step{Target: s.own})
+			s.Now = refusedAfter
+			s.Fail(s.own, attempt, failure(classify.RateLimit, 429))
+			Expect(retry.Decide(s.Call, s.own).Retry()).To(Equal(want))
+		},
+		Entry(nil, 50*ms, true),
+		Entry(nil, second, false),
+	)
 })
 
 func sends(route string, reason retry.Reason, at time.Duration) OmegaMatcher {

@@ -12,10 +12,10 @@ import (
 	"mulligan.dev/mulligan/internal/repair"
 )
 
-// MaxRepairs bounds the repairs of one try, on all its targets together. Each takes a refusal to find. An agent's
+// maxRepairs bounds the repairs of one try, on all its targets together. Each takes a refusal to find. An agent's
 // request to a small model on another cloud can need this many: flags, an effort, thinking, a limit, and reasoning
 // twice.
-const MaxRepairs = 6
+const maxRepairs = 6
 
 // planRefusals gives the step that a refusal calls for, if one is due. stay is what the call would do otherwise.
 func planRefusals(c *Call, stay Step, canStay bool) (Step, bool) {
@@ -59,7 +59,7 @@ func mayRepair(c *Call) bool {
 		}
 		repairs += t.repairs()
 	}
-	return repairs < MaxRepairs && c.Safety.Replayable && c.attemptsLeft() > 0 && !c.ShuttingDown
+	return repairs < maxRepairs && c.Safety.Replayable && c.attemptsLeft() > 0 && !c.ShuttingDown
 }
 
 // repairs counts those that this try has made at the target.

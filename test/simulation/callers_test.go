@@ -98,35 +98,50 @@ func callerScenarios() []scenario {
 		},
 		slowFailureIsBilledOnce(),
 		waitRepeatsNoTool(),
+		unstatedTimeoutRepeatsNoTool(),
 		timeoutCoversWholeTry(),
+		timeoutOnEachRead(),
 		blipAfterOneSlowAnswer(),
+		workersOnFailures("workers-70", 0.7, 2331),
 	}
 }
 
 func slowFailureIsBilledOnce() scenario {
 	cutOff := trouble{failure: failure{cause: gatewayTimeout, delay: 11}}
-	return scenario{name: "slow-failure", world: onePod(openAI, failing(cutOff), oneCall(python)), goals: []goal{
-		{"billed attempts", func(r *run) float64 { return r.traffic(0, theEnd).billed }, atMostAlonePlus(0)},
-	}}
+	w := onePod(openAI, failing(cutOff), oneCall(python))
+	return scenario{name: "slow-failure", world: w, goals: []goal{billed(atMostAlonePlus(0))}}
 }
 
 // The wait and the answer each fit in the timeout, but not both.
 func waitRepeatsNoTool() scenario {
 	limited := failing(trouble{failure: failure{cause: rateLimited, wait: 4}, until: 1}).taking(7)
 	w := onePod(openAI, limited, caller{sdk: python.WithTimeout(10), load: burst(0, 1), acts: true})
-	runs := func(r *run) float64 {
-		return float64(len(slices.DeleteFunc(slices.Clone(r.attempts), func(a *attempt) bool { return !a.ranTool() })))
-	}
-	return scenario{name: "wait-before-a-tool", world: w, goals: []goal{
-		allAnswered, {"runs of the tool", runs, atMost(1)},
-	}}
+	return scenario{name: "wait-before-a-tool", world: w, goals: []goal{allAnswered, toolRunsOnce}}
 }
+
+// The client's timeout is as long as the default deadline, and the limit ends too late for an answer to fit in it.
+func unstatedTimeoutRepeatsNoTool() scenario {
+	limited := failing(trouble{failure: failure{cause: rateLimited, wait: 55}, until: 270}).taking(40)
+	w := onePod(openAI, limited, caller{sdk: sdkmodel.LiteLLMDirect.WithTimeout(300).WithRetries(4), load: burst(0, 1), acts: true})
+	return scenario{name: "long-wait-before-a-tool", world: w, goals: []goal{toolRunsOnce}}
+}
+
+var toolRunsOnce = goal{"runs of the tool", func(r *run) float64 {
+	return float64(len(slices.DeleteFunc(slices.Clone(r.attempts), func(a *attempt) bool { return !a.ranTool() })))
+}, atMost(1)}
 
 // The Java SDKs state a timeout for each read too, but the other covers the stream to its end.
 func timeoutCoversWholeTry() scenario {
 	limited := failing(trouble{failure: failure{cause: rateLimited, wait: 2}, until: 1}).taking(4.5)
 	w := onePod(openAI, limited, caller{sdk: sdkmodel.Java.WithTimeout(6), load: burst(0, 1), stream: true})
 	return scenario{name: "timeout-covers-whole-try", world: w, goals: []goal{allAnswered}}
+}
+
+// The wait fits in the timeout, but leaves too little for the answer. This SDK's one retry has all of it again.
+func timeoutOnEachRead() scenario {
+	limited := failing(trouble{failure: failure{cause: rateLimited, wait: 7}, until: 1}).taking(4)
+	w := onePod(openAI, limited, oneCall(python.WithTimeout(10).WithRetries(1)))
+	return scenario{name: "timeout-on-each-read", world: w, goals: []goal{allAnswered, billed(atMostAlonePlus(0))}}
 }
 
 // One answer of 200 s says nothing about another model's calls, three hours later.
@@ -136,4 +151,14 @@ func blipAfterOneSlowAnswer() scenario {
 	w := onePod(openAI, blip, caller{sdk: python, load: burst(0, 1), slowness: 200},
 		caller{sdk: python.WithTimeout(120), load: burst(later, 5), model: "medium"})
 	return scenario{name: "blip-after-one-slow-answer", world: w, goals: []goal{laterCalls.answered(atLeast(1))}}
+}
+
+// A worker that waits in a retry makes no other call, so here patience costs answers.
+func workersOnFailures(name string, share, answers float64) scenario {
+	u := failing(trouble{failure: failure{cause: overloaded}, share: share}).taking(2)
+	w := onePod(openAI, u, caller{sdk: python, load: workersUntil(50, 300)})
+	count := func(cs calls) float64 { return cs.answered().count() }
+	return scenario{name: name, world: w, goals: []goal{
+		everyCall.goal("%s answered in 300 s", count, atLeast(answers).onAverage()), noFewerAnswered,
+	}}
 }

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"mulligan.dev/mulligan/internal/policy"
+	"mulligan.dev/mulligan/test/simulation/sdkmodel"
 )
 
 func asBatch(p *policy.Policy) { p.Priority = policy.BatchPriority }
@@ -57,23 +58,29 @@ func fleetScenarios() []scenario {
 			titled("150 calls at once from 3 pods, on a quota of 10 a second"),
 		burstOnQuota("burst-no-signals", quota{limit: 10, period: time.Second}, 4, 30),
 		burstOnQuota("burst-quota-details", quota{limit: 10, period: time.Second, shown: true}, 4, 30).on(gemini),
+		burstOnTokens(),
+		backlogThatDrains(),
 		batchOnQuota("batch", 0, 0.85).titled("100 `Batch` workers in 10 pods, on a quota of 20 a second"),
 		batchOnQuota("batch-refusals-count", 1, 0.7),
 		chatBesideBatch().titled("Chat, beside 50 `Batch` workers in other pods"),
 		chatBesideBacklog().titled("Chat, while `Batch` work arrives at twice the quota"),
+		chatBurstBesideBatch(),
 		chatBesideNeighbours(),
+		batchOutlastsNeighbours(),
+		batchIsTurnedAway(),
+		batchAfterACrowd(),
 		smallBesideLarge().titled("Small calls, while large ones ask for 1.4 times a quota of tokens"),
 		randomRefusals("random-20", 0.2, nil),
 		randomRefusals("random-40", 0.4, nil).titled("40% of attempts are refused at random"),
 		randomRefusals("random-40-batch", 0.4, asBatch),
 		randomRefusals("random-70", 0.7, nil),
+		refusalsWithRoom(),
 		longOutage().titled("An outage of 50 s in a minute of calls from 12 quiet pods"),
 		spike("spike", quota{limit: 30, period: time.Second, refusalCost: 0.3, refuseAs: overloaded}, 0.4).
 			and(recoversFromSpike).titled("A spike of 4 s, on a server that pays for each refusal"),
 		spike("spike-refusals-count", perSecond(30).chargingRefusals(1), 0.25).and(recoversFromSpike),
-		// Every try goes out at once, so pods with few calls cannot spare such a provider all of a spike.
 		spike("spike-quiet-pods", perSecond(15).chargingRefusals(1), 0.3).
-			and(everyCall.answered(atLeast(0.84).onAverage())),
+			and(everyCall.answered(atLeast(0.97).onAverage())),
 	}
 }
 
@@ -81,6 +88,21 @@ func burstOnQuota(name string, q quota, attempts, within float64) scenario {
 	return scenario{name: name, world: sharing(q, pods(3, burst(0, 50), nil)), goals: []goal{
 		nearlyAllAnswered, cost(0, theEnd, atMost(attempts)), answeredWithin(within),
 	}}
+}
+
+// Each refusal shows some tokens left, though too few for the call.
+func burstOnTokens() scenario {
+	q := perSecond(30_000)
+	q.tokens = true
+	s := burstOnQuota("burst-on-tokens", q, 2.35, 22.5)
+	s.world.apps[0].callers[0].tokens = []int{2300, 2900}
+	return s
+}
+
+// The line takes 50 s to clear, which is as long as one that is overloaded. But no more calls are coming.
+func backlogThatDrains() scenario {
+	w := sharing(perSecond(5), pods(1, every(0.04, 0, 10), nil))
+	return scenario{name: "backlog-that-drains", world: w, goals: []goal{nearlyAllAnswered}}
 }
 
 func batchOnQuota(name string, refusalCost, used float64) scenario {
@@ -110,12 +132,48 @@ func chatBesideBacklog() scenario {
 	}}
 }
 
+// The chat needs a sixth of the minute's quota at once, so the Batch work must have left that much.
+func chatBurstBesideBatch() scenario {
+	w := sharing(perMinute(300), pods(1, burst(90, 50), nil), pods(2, workersUntil(2, 100), asBatch))
+	return scenario{name: "chat-burst-beside-batch", world: w, goals: []goal{chat.answered(atLeast(1)), chat.answerTime(1, atMost(1))}}
+}
+
 // Clients with no sidecar ask for 1.5 times the quota by themselves, and go on after the chat has ended.
 func chatBesideNeighbours() scenario {
 	w := sharing(perSecond(20), pods(3, steady(2, 75), nil), outsiders(steady(30, 110)))
 	return scenario{name: "neighbours", world: w, goals: []goal{
 		chat.from(10).answered(atLeastAloneLess(0)), chat.answerTime(0.95, atMost(30)),
 	}}
+}
+
+// starvedBatch has clients with no sidecar keep the quota spent for 600 s, since it is charged for their refusals.
+func starvedBatch(name string, c caller, deadline policy.Millis) scenario {
+	ours := app{pods: 1, callers: []caller{c}, tune: func(p *policy.Policy) {
+		asBatch(p)
+		p.Deadline = deadline
+	}}
+	w := sharing(perSecond(2).chargingRefusals(1), ours, outsiders(every(0.25, 0, 600)))
+	return scenario{name: name, world: w, goals: []goal{allAnswered}}
+}
+
+func batchOutlastsNeighbours() scenario {
+	return starvedBatch("batch-outlasts-neighbours", caller{sdk: python.WithTimeout(1800), load: every(5, 5, 200)}, 900_000).
+		and(attemptsBetween(60, 600, atMost(20)), answeredWithin(700))
+}
+
+// This provider's answers show nothing of its quota, so only time can say that the others have gone.
+func batchAfterACrowd() scenario {
+	ours := app{pods: 1, tune: asBatch, callers: []caller{
+		{sdk: python, load: every(20, 5, 300)}, {sdk: python, load: burst(300, 10)},
+	}}
+	w := sharing(perSecond(10).chargingRefusals(1), ours, outsiders(every(0.08, 0, 120)))
+	return scenario{name: "batch-after-a-crowd", world: w, goals: []goal{allAnswered, laterCalls.answerTime(1, atMost(1))}}.on(gemini)
+}
+
+// The sidecar tells these calls when to come back, and this SDK waits for as long as it is told.
+func batchIsTurnedAway() scenario {
+	return starvedBatch("batch-is-turned-away", caller{sdk: sdkmodel.NodeOpenAI.WithRetries(40), load: every(1, 5, 25)}, 2000).
+		and(answeredWithin(720))
 }
 
 // The small calls and the large ones come from one pod, and so share a lane.
@@ -137,6 +195,13 @@ func randomRefusals(name string, share float64, tune func(*policy.Policy)) scena
 		return s.and(noFewerAnswered)
 	}
 	return s.and(nearlyAllAnswered, everyCall.answerTime(0.5, atMostAlonePlus(0.5)))
+}
+
+// The provider is short of capacity, and shows that the caller's own quota is not the reason.
+func refusalsWithRoom() scenario {
+	s := randomRefusals("random-40-with-room", 0.4, asBatch)
+	s.world.primary.troubles[0].showsRoom = true
+	return s
 }
 
 func longOutage() scenario {

@@ -125,6 +125,10 @@ func (s subject) answerTime(quantile float64, b bound) goal {
 	return s.goal(fmt.Sprintf("seconds to an answer for %%s, p%g", 100*quantile), took, b)
 }
 
+func (s subject) attemptsEach(b bound) goal {
+	return s.goal("attempts for each of %s", func(cs calls) float64 { return cs.attempts() / cs.count() }, b)
+}
+
 func (s subject) attempts(b bound) goal { return s.goal("attempts for %s", calls.attempts, b) }
 
 var (
@@ -138,6 +142,10 @@ func answeredWithin(limit float64) goal { return everyCall.answerTime(1, atMost(
 
 func cost(from, until float64, b bound) goal {
 	return goal{"attempts for each answer", func(r *run) float64 { return r.traffic(from, until).cost() }, b}
+}
+
+func billed(b bound) goal {
+	return goal{"billed attempts", func(r *run) float64 { return r.traffic(0, theEnd).billed }, b}
 }
 
 func attemptsBetween(from, until float64, b bound) goal {

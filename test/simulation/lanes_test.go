@@ -18,32 +18,11 @@ var otherTierIsFull = trouble{failure: failure{cause: rateLimited}, onlyOtherTie
 // laneScenarios are about what one call of a pod means for the others: the breaker, the line and the connections.
 func laneScenarios() []scenario {
 	traffic := caller{sdk: python, load: steady(1, 60)}
-	hanging := func() world {
-		return onePod(openAI, failing(trouble{failure: stall}), caller{sdk: python.WithTimeout(30), load: traffic.load})
-	}
 	return []scenario{
 		{
 			name: "fallback", title: "The primary is down, and a fallback is healthy",
 			world: tuned(onePod(openAI, outage(theEnd), traffic), withFallback),
 			goals: []goal{allAnswered, answeredWithin(3)},
-		},
-		{
-			name: "hanging-primary", title: "The primary hangs, with a fallback and a timeout of 30 s",
-			world: tuned(hanging(), withFallback),
-			goals: []goal{allAnswered, answeredWithin(32)},
-		},
-		{
-			name: "busy-lane-hangs", title: "A busy primary begins to hang, with a fallback and no tuning",
-			world: tuned(onePod(openAI, failing(trouble{failure: stall, from: 20}), caller{sdk: python, load: steady(2, 140)}), withFallback),
-			goals: []goal{allAnswered, answeredWithin(35), everyCall.from(56).answerTime(0.95, atMost(0.5))},
-		},
-		{
-			name: "hanging-primary-hedged", title: "The primary hangs, with a fallback and `hedgeMs: 2000`",
-			world: tuned(hanging(), func(p *policy.Policy) {
-				withFallback(p)
-				p.Timeouts.Hedge = new(policy.Millis(2000))
-			}),
-			goals: []goal{allAnswered, everyCall.answerTime(0.5, atMost(3))},
 		},
 		keepsModel("no-fallback-for-a-bad-prompt", upstream{},
 			caller{sdk: python, load: workersUntil(1, 40), prompt: cursedPrompt}, burst(30, 20)),
@@ -51,6 +30,14 @@ func laneScenarios() []scenario {
 			caller{sdk: python, load: steady(1, 40), key: spentKey}, burst(30, 12)),
 		keepsModel("no-fallback-for-a-full-tier", failing(otherTierIsFull),
 			caller{sdk: python, load: steady(5, 20), otherTier: true}, every(0.5, 5, 20)),
+		{
+			name:  "outage-ends",
+			world: tuned(onePod(openAI, outage(20), traffic), withFallback),
+			goals: []goal{allAnswered, everyCall.from(28).keepTheirModel()},
+		},
+		blipAfter("blip-after-a-bad-prompt", upstream{}, caller{sdk: python, load: workersUntil(1, 40), prompt: cursedPrompt}, 30),
+		blipAfter("blip-long-after-an-outage", outage(60), caller{sdk: python, load: steady(1, 30)}, 3600),
+		quickBackoff(),
 		stopAndRegenerate(),
 		slowModelIsTakenBack(),
 		outageOfMixedSpeed(),
@@ -66,6 +53,22 @@ func laneScenarios() []scenario {
 func keepsModel(name string, u upstream, neighbour caller, healthy load) scenario {
 	w := tuned(onePod(openAI, u, neighbour, caller{sdk: python, load: healthy}), withFallback)
 	return scenario{name: name, world: w, goals: []goal{nthCaller(1, "the healthy calls").keepTheirModel()}}
+}
+
+// blipAfter has a call meet an outage of a second, after others have failed for long. Only the sidecar can retry it.
+func blipAfter(name string, u upstream, earlier caller, at float64) scenario {
+	u.troubles = append(u.troubles, trouble{failure: failure{cause: overloaded}, from: at, until: at + 1})
+	w := onePod(openAI, u, earlier, caller{sdk: python.WithRetries(0), load: burst(at, 1)})
+	return scenario{name: name, world: w, goals: []goal{laterCalls.answered(atLeast(1))}}
+}
+
+// All of this policy's retries last 0.3 s, and chance often fails three calls in a row over so long.
+func quickBackoff() scenario {
+	u := failing(trouble{failure: failure{cause: overloaded}, share: 0.3}).taking(1)
+	w := tuned(onePod(openAI, u, caller{sdk: python.WithRetries(0), load: steady(4, 120)}), func(p *policy.Policy) {
+		p.Backoff.InitialDelay = 10
+	})
+	return scenario{name: "quick-backoff", world: w, goals: []goal{everyCall.answered(atLeast(0.995).onAverage())}}
 }
 
 func stopAndRegenerate() scenario {

@@ -15,10 +15,9 @@ func largeScenarios() []scenario {
 	all := []scenario{
 		lastingOverload().titled("Three times the quota, for good"),
 		{
-			// Every try goes out at once, and a pod with two calls learns little from them.
 			name: "1000-pods-burst", title: "1,000 pods make 2 calls each at once, on a quota of 100 a second",
 			world: sharing(perSecond(100), pods(1000, burst(0, 2), nil)),
-			goals: []goal{everyCall.answered(atLeast(0.54).onAverage()), noCostlier},
+			goals: []goal{nearlyAllAnswered, noCostlier},
 		},
 		{
 			name: "1000-pods-batch", title: "1,000 `Batch` pods, on a quota of 100 a second",
@@ -46,8 +45,7 @@ func largeScenarios() []scenario {
 	for i := range all {
 		all[i].large = true
 	}
-	// This one is quick enough for the specs, and is the first to show a wait in line that gains nothing.
-	return append(all, workersOnFailures("workers-70", 0.7, 2331))
+	return all
 }
 
 // Every try goes out at once, so the sidecar cannot make fewer attempts than the SDKs do. It must add few.
@@ -105,15 +103,5 @@ func burstOnQueue() scenario {
 	w := world{wire: openAI, primary: upstream{queue: &queue{perSecond: 5, gatewayTimeout: 30}}, apps: []app{quiet}}
 	return scenario{name: "burst-on-a-queue", world: w, goals: []goal{
 		everyCall.from(length - 300).answered(atLeast(1)),
-	}}
-}
-
-// A worker that waits in a retry makes no other call, so here patience costs answers.
-func workersOnFailures(name string, share, answers float64) scenario {
-	u := failing(trouble{failure: failure{cause: overloaded}, share: share}).taking(2)
-	w := onePod(openAI, u, caller{sdk: python, load: workersUntil(50, 300)})
-	count := func(cs calls) float64 { return cs.answered().count() }
-	return scenario{name: name, world: w, goals: []goal{
-		everyCall.goal("%s answered in 300 s", count, atLeast(answers).onAverage()), noFewerAnswered,
 	}}
 }

@@ -111,9 +111,12 @@ func (p *provider) decide(a *attempt, nth int, over link) *reply {
 	luck, header := c.dice.of(a.target, nth), http.Header{}
 	latency := u.answerTime(c.caller, luck.roll(forLatency))
 
-	a.failure = cmp.Or(over.failure(p.run.now()), ownFailure(c, a.key), u.strike(c, luck))
+	a.failure = cmp.Or(over.failure(p.run.now()), ownFailure(c, a.key), u.strike(a, luck))
 	if !a.accepted() && !c.caller.stream {
 		a.failure.place = beforeHeaders
+	}
+	if !a.accepted() && a.failure.showsRoom {
+		c.run.world.wire.showQuota(header, "requests", 100, 50, time.Second)
 	}
 	// A provider checks its quota before it begins a response, so a stream that fails later has been let in and charged.
 	if u.quota != nil && (a.accepted() || a.failure.place != beforeHeaders) {
@@ -147,11 +150,12 @@ func ownFailure(c *call, key string) *failure {
 }
 
 // strike returns the failure of the first trouble that strikes an attempt, or nil.
-func (u *upstream) strike(c *call, luck dice) *failure {
+func (u *upstream) strike(a *attempt, luck dice) *failure {
+	c := a.try.call
 	now := c.run.now().Seconds()
 	for i, t := range u.troubles {
 		if now < t.from || now >= cmp.Or(t.until, theEnd) || t.onlyOtherTier && !c.caller.otherTier ||
-			luck.roll(forTrouble, i) >= cmp.Or(t.share, 1) {
+			t.onlyKey != "" && t.onlyKey != a.key || luck.roll(forTrouble, i) >= cmp.Or(t.share, 1) {
 			continue
 		}
 		if t.statesEnd {

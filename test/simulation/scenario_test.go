@@ -21,7 +21,8 @@ type scenario struct {
 }
 
 func scenarios() []scenario {
-	return slices.Concat(callerScenarios(), laneScenarios(), fleetScenarios(), largeScenarios())
+	return slices.Concat(callerScenarios(), laneScenarios(), hangScenarios(), keyScenarios(), learningScenarios(),
+		fleetScenarios(), largeScenarios())
 }
 
 // The specs play each scenario with the first specSeeds seeds. The baseline has the first of them.

@@ -38,6 +38,8 @@ type trouble struct {
 	statesEnd bool
 	// onlyOtherTier spares the calls of the standard tier.
 	onlyOtherTier bool
+	// onlyKey spares the attempts that have another key.
+	onlyKey string
 }
 
 // failure is how one attempt fails.
@@ -52,6 +54,8 @@ type failure struct {
 	shouldRetry string
 	// byQuota marks the refusal of a quota that is spent.
 	byQuota bool
+	// showsRoom reports a quota that is half used.
+	showsRoom bool
 }
 
 // place is how far a stream gets before it fails. Other calls always fail before their headers.

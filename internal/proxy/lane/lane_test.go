@@ -188,9 +188,7 @@ var _ = Describe("A line", func() {
 
 	It("then lets a retry wait a moment for the pace", onLane(func(l *lane.Lane, _ *lane.Table) {
 		rich := lane.Sender{Route: "r", Budget: policy.Budget{Burst: 1000}}
-		for range 7 {
-			l.Record(rich, lane.Result{Began: time.Now(), Class: classify.RateLimit, Quota: quota.Reading{Spent: true}})
-		}
+		l.Record(rich, lane.Result{Began: time.Now(), Class: classify.RateLimit, Quota: quota.Reading{Spent: true}})
 		overload(l, rich)
 		outcome, took := await(join(l, rich, 10))
 		Expect([]any{outcome, took}).To(Equal([]any{retry.OverBudget, 1500 * time.Millisecond}))
@@ -203,13 +201,13 @@ var _ = Describe("A line", func() {
 
 	DescribeTable("paces retries", func(shown quota.Reading, want time.Duration) {
 		onLane(func(l *lane.Lane, _ *lane.Table) {
-			for range 7 {
-				l.Record(normal, lane.Result{Began: time.Now(), Class: classify.RateLimit, Quota: shown})
-			}
+			l.Record(normal, lane.Result{Began: time.Now(), Class: classify.RateLimit, Quota: shown})
 			Expect(gotTurnAfter(join(l, normal, 5))).To(Equal(want))
 		})()
 	},
-		Entry("when most attempts are refused with the quota shown as spent", quota.Reading{Known: true, Spent: true}, 5*time.Second),
-		Entry("and not for refusals alone", quota.Reading{}, time.Duration(0)),
+		Entry("after a refusal that shows the quota as spent", quota.Reading{Known: true, Spent: true}, 5*time.Second),
+		Entry("or as nearly so", quota.Reading{Known: true, Free: 0.05}, 5*time.Second),
+		Entry("but not if it shows room", quota.Reading{Known: true, Free: 0.3}, time.Duration(0)),
+		Entry("nor for a refusal alone", quota.Reading{}, time.Duration(0)),
 	)
 })

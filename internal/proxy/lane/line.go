@@ -128,8 +128,8 @@ func (n *line) serve(now time.Time) time.Duration {
 		for blocked := false; !blocked && queue.Len() > 0; {
 			p, _ := queue.Front().Value.(*Place)
 			wait, left := n.pace.wait(now), patience-now.Sub(p.joined)
-			if forToken := n.tokens.wait(now); queue == &n.retries && forToken > wait {
-				if wait = forToken; overloaded {
+			if queue == &n.retries && n.tokens.wait(now) > wait {
+				if wait = n.tokens.wait(now); overloaded {
 					left = 0
 				}
 			}

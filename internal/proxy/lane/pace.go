@@ -8,11 +8,9 @@ import (
 // The pace falls by a share on bad news and rises a little on good news. Pods that share a quota and each do this
 // settle at equal rates with no word between them, as TCP connections do on one link.
 const (
-	// Normal retries are paced once this share of recent attempts was refused with the quota shown as spent. Refusals
-	// alone are not enough: one pod cannot tell random ones from a crowded quota, and slowing down for those gains nothing.
-	startAtRefusals = 0.5
-	// recentAttempts is about how many attempts that share is taken over.
-	recentAttempts = 10
+	// nearlyEmpty is the share of a quota below which a refusal is put down to it. It is not 0, because a quota of
+	// tokens refuses a large request while some are left.
+	nearlyEmpty = 0.1
 	// Batch calls slow down below this share, which leaves the rest for other pods' Normal calls.
 	batchReserve = 0.5
 	// nearlyFull is the share above which quota is about to go unused.
@@ -25,8 +23,10 @@ const (
 
 	// mostForEachAccepted bounds the floor of a Normal pace by the rate at which the provider accepts attempts.
 	mostForEachAccepted = 4
-	// firstRate and slowestRate are in attempts a second.
-	firstRate   = 1.0
+	// firstRate is the least that a pace starts at, in attempts a second.
+	firstRate = 1.0
+	// slowestRate brings news more often than paceLasts. A slower pace would lapse between two attempts, and let the
+	// whole line go at a quota that is still spent.
 	slowestRate = 0.025
 	// paceSpan is about how far back a pace looks to measure its rates.
 	paceSpan = 3 * time.Second
@@ -47,13 +47,12 @@ type pace struct {
 	// needed is when the provider last showed a reason to pace.
 	needed time.Time
 
-	refusedShare         float64
 	acceptance, arrivals meter
 }
 
 func (p *pace) active(now time.Time) bool {
 	if p.rate > 0 && now.Sub(p.needed) > paceLasts {
-		p.rate, p.refusedShare = 0, 0
+		p.rate = 0
 	}
 	return p.rate > 0
 }
@@ -68,7 +67,6 @@ func (p *pace) wait(now time.Time) time.Duration {
 
 func (p *pace) accepted(now time.Time) {
 	p.acceptance.add(now, paceSpan)
-	p.refusedShare -= p.refusedShare / recentAttempts
 	if p.active(now) {
 		p.rate += speedOnAccepted * math.Sqrt(p.rate)
 	}
@@ -85,15 +83,10 @@ func (p *pace) answered(r Result, now time.Time) {
 	}
 }
 
-// refused takes in a rate limit.
+// refused takes in a rate limit. A refusal alone is no reason to slow down: one pod cannot tell a random one from a
+// crowded quota, and slowing down for those gains nothing.
 func (p *pace) refused(r Result, now time.Time) {
-	const nearlyEmpty = 0.1
-	if !r.Quota.Spent && (!r.Quota.Known || r.Quota.Free > nearlyEmpty) {
-		p.refusedShare -= p.refusedShare / recentAttempts
-		return
-	}
-	p.refusedShare += (1 - p.refusedShare) / recentAttempts
-	if p.batch || p.active(now) || p.refusedShare > startAtRefusals {
+	if r.Quota.Spent || r.Quota.Known && r.Quota.Free <= nearlyEmpty {
 		p.slowDown(slowOnRefusal, r, now)
 	}
 }
