@@ -21,3 +21,7 @@ simulate-table: ## Print the named scenarios' figures, alone and through the sid
 .PHONY: simulate-baseline
 simulate-baseline: ## Record today's figures as the baseline that later changes must match.
 	$(SIMULATE) -record
+
+.PHONY: simulate-numbers
+simulate-numbers: ## Check that a named scenario fails without each tuned number. ONLY is a pattern for the numbers.
+	go run ./hack/numbers -only '$(value ONLY)'

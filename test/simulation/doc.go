@@ -35,6 +35,9 @@
 // sidecar. "make simulate-baseline" rewrites that file. "make simulate-scenarios" plays every scenario with three
 // seeds, and a goal must hold with each, or of their mean where it says so.
 //
+// Each tuned number of the sidecar is listed in hack/numbers/list.go, beside the scenario that fails without it.
+// "make simulate-numbers" checks that list.
+//
 // # What it does not show
 //
 // A seed fixes the sidecar's jitter too, but not the order of goroutines that wake at the same instant, so about 1
