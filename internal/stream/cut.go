@@ -76,8 +76,8 @@ func (s *Scanner) CutFrame(userAgent string) io.Reader {
 	return bytes.NewReader(nil)
 }
 
-// zeros is far longer than the largest frame that Bedrock sends. Nothing writes to it, so it takes no memory.
-var zeros [16 << 20]byte
+// zeros is longer than any frame that the format allows. Nothing writes to it, so it takes no memory.
+var zeros [32 << 20]byte
 
 // filling completes a huge frame of which the caller has a part, its headers included. The AWS SDK for Go takes a body
 // that stops inside a frame for one that has ended, but it does report a frame whose checksum is wrong.

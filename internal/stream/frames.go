@@ -28,15 +28,13 @@ type frameReader struct {
 	length, read int
 	// skipped is set when the last frame was too large to decode.
 	skipped bool
-	// converse is set on a stream whose end mark has a small frame of its own.
-	converse bool
+	// endsApart is set on a stream whose end mark has a small frame of its own: Converse's, or one of typed events.
+	endsApart bool
 }
 
 func (f *frameReader) free() {
 	f.frame, f.chunk, f.headers = nil, nil, nil
 }
-
-func (f *frameReader) mayHaveEnded() bool { return f.skipped && !f.converse && f.read == 0 }
 
 func (s *Scanner) readFrames(p []byte) {
 	f := s.frames
@@ -97,7 +95,7 @@ func (s *Scanner) readFrame() {
 func (s *Scanner) readBedrockEvent(name string, payload []byte) {
 	f := s.frames
 	if name != "chunk" {
-		f.converse = true
+		f.endsApart = true
 		s.readConverseEvent(name, payload)
 		return
 	}
@@ -109,6 +107,7 @@ func (s *Scanner) readBedrockEvent(name string, payload []byte) {
 		return
 	}
 	s.event.write(f.chunk)
+	f.endsApart = f.endsApart || s.event.signs().has(typed)
 	s.dispatch()
 }
 

@@ -210,7 +210,12 @@ func (s *Scanner) lacksEnd() bool {
 		return false
 	case !s.begun:
 		return true
-	case !s.Streaming(), s.seen.has(end), s.finished, s.frames != nil && s.frames.mayHaveEnded():
+	case !s.Streaming(), s.seen.has(end), s.finished:
+		return false
+	case s.frames != nil && s.frames.read > 0:
+		return true
+	case s.frames != nil && s.frames.skipped && !s.frames.endsApart:
+		// The frame that was too large to read may have held the end mark.
 		return false
 	}
 	// Output in a grammar that we do not know may have ended in a way that we do not know.

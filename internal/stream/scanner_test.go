@@ -185,6 +185,10 @@ var _ = Describe("A scanner", func() {
 		Entry("that is an error", stream.OpenAIChat, earlyError, func() string { return data(`{"error":"` + huge + `"}`) }),
 		Entry("that is nested without end", stream.OpenAIChat, earlyCut, func() string { return `data: {"choices":` + strings.Repeat("[", 2<<20) }),
 		Entry("in Converse", stream.Bedrock, lateCut, func() string { return bedrockLeadIn + converse("contentBlockDelta", huge) }),
+		Entry("before Claude's end mark in InvokeModel", stream.Bedrock, lateCut, func() string {
+			return chunk(`{"type":"message_start","message":{}}`) + chunk(huge)
+		}),
+		Entry("that follows another, and stops halfway", stream.Bedrock, lateCut, func() string { return chunk(huge) + chunk(huge)[:len(huge)] }),
 		Entry("last in InvokeModel", stream.Bedrock, whole, func() string { return chunk(`{"generation":"a"}`) + chunk(huge) }),
 	)
 
