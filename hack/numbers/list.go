@@ -39,6 +39,7 @@ var numbers = []number{
 	{retry + "caller.go", "c.Timeout * 9 / 10", "c.Timeout", scenario("hang-with-no-retries")},
 	{retry + "caller.go", "c.Timeout / 100", "c.Timeout", spec(retry, "only while nearly all of its stated timeout is left")},
 	{retry + "caller.go", "sdkRetries = 2", "100", scenario("workers-70")},
+	{retry + "cure.go", "a.Key, 2", "a.Key, 1<<30", scenario("last-answer-before-an-outage")},
 	{retry + "decide.go", "c.Policy.Deadline.Duration()/2", "c.Policy.Deadline.Duration()", scenario("long-wait-before-a-tool")},
 	{retry + "decide.go", "slowFailure = 10 * time.Second", forever, scenario("slow-failure")},
 	{retry + "refusals.go", "maxRepairs = 6", "100", spec(proxy, "have few repairs, however many are asked for")},
@@ -58,6 +59,7 @@ var numbers = []number{
 
 	// The line.
 	{lane + "lane.go", "acceptedAfter = 500 * time.Millisecond", forever, scenario("blip-with-slow-answers")},
+	{lane + "lane.go", "2*l.refusalTook", "0", scenario("slow-refusals")},
 	{lane + "line.go", "longestWait = 30 * time.Second", forever, scenario("neighbours")},
 	{lane + "line.go", "overloadedWait = 1500 * time.Millisecond", "longestWait", scenario("neighbours")},
 	{lane + "line.go", "clearAfter = 3 * time.Second", "0", scenario("neighbours")},
@@ -66,6 +68,9 @@ var numbers = []number{
 	{proxy + "answer.go", "mostDoublings = 5", "30", scenario("batch-is-turned-away")},
 
 	// The pace.
+	{lane + "pace.go", "startAtRefusals = 0.5", "0", scenario("burst-just-over-the-quota")},
+	{lane + "pace.go", "recentAttempts = 10", "1", scenario("burst-just-over-the-quota")},
+	{lane + "line.go", "return &n.unpaced", "return &n.retries", scenario("blip-after-a-spent-quota")},
 	{lane + "pace.go", "nearlyEmpty = 0.1", "0", scenario("burst-on-tokens")},
 	{lane + "pace.go", "nearlyEmpty = 0.1", "1", scenario("random-40-with-room")},
 	{lane + "pace.go", "batchReserve = 0.5", "0", scenario("chat-burst-beside-batch")},
@@ -86,6 +91,9 @@ var numbers = []number{
 	{retry + "overdue.go", "soonestOverdue = 30 * time.Second", forever, scenario("busy-lane-hangs")},
 	{retry + "overdue.go", "noHistoryStream = 90 * time.Second", forever, scenario("new-lane-hangs")},
 	{retry + "overdue.go", "max(2*a.Pace.Slowest", "max(a.Pace.Slowest", scenario("rare-slow-starts")},
+	{retry + "overdue.go", "a.Began+2*a.Pace.Slowest", "a.Began", scenario("quiet-slow-lane")},
+	{retry + "plan.go", "c.Now/2", "c.Now", scenario("hedge-runs-out-of-time")},
+	{retry + "hedge.go", "c.Caller.Timeout/2", "0", scenario("long-wait-beside-a-fallback")},
 	{retry + "hedge.go", "deadline * 9 / 10", "deadline * 2", scenario("fallback-hangs")},
 	{lane + "starts.go", "startsPerPeriod = 500", "fewestStarts", scenario("rare-slow-starts")},
 	{lane + "starts.go", "fewestStarts = 5", "1", scenario("slow-calls-after-a-quick-one")},
@@ -102,5 +110,6 @@ var numbers = []number{
 	{proxy + "learn/learn.go", "firstProbes = 3", "1 << 30", scenario("unknown-400-is-a-mistake")},
 	{proxy + "learn/learn.go", "probeAgainAfter = 5 * time.Minute", forever, scenario("unknown-400-begins-to-pass")},
 	{proxy + "learn/learn.go", "fruitlessPerMinute = 10", "1 << 30", spec(proxy+"learn", "makes few probes for a flood of new kinds")},
+	{proxy + "learn/learn.go", "allowance/2", "allowance", spec(proxy+"learn", "still has some for a kind that comes back")},
 	{proxy + "learn/learn.go", "unlearnAfter = 10", "1 << 30", scenario("wrong-lesson")},
 }

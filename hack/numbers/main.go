@@ -1,5 +1,7 @@
 // Command numbers checks that each tuned number of the retry core is needed. It builds the tests with one number put
 // out of effect, and expects the scenario that list.go names to fail. Run it from the checkout's root. No file there changes.
+//
+// It prints the figure that missed its goal. Read that: a goal on a mean of three seeds can be missed narrowly by luck.
 package main
 
 import (

@@ -79,7 +79,7 @@ func (l *loop) perform(step retry.Step) (*flight, attempt.Event) {
 		return l.start(step)
 	}
 	if t := l.call.targetOf(step); l.place == nil {
-		l.place, l.placeFor = t.openLane(step.Key).Join(t.sender(), step.Reason != retry.First), step
+		l.place, l.placeFor = t.openLane(step.Key).Join(t.sender(), step.After), step
 	}
 	// Plan moves on only once the moment has passed.
 	return l.wait(step, step.Until+1)

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"time"
 
+	"mulligan.dev/mulligan/internal/classify"
 	"mulligan.dev/mulligan/internal/policy"
 	"mulligan.dev/mulligan/internal/repair"
 )
@@ -83,6 +84,8 @@ type Step struct {
 	// InLine is set when the attempt must first have a turn in its lane's line. If it has had none by Until, plan again.
 	InLine bool
 	Until  time.Duration
+	// After is the class of the failure that a retry follows.
+	After classify.Class
 	// Outcome says why the call ends.
 	Outcome Outcome
 }

@@ -61,7 +61,8 @@ func nextAttemptAt(c *Call, t *Target) (Step, bool) {
 		if mustNotLinger(c, failed.Failure) {
 			deadline = min(deadline, lingersUntil(c))
 		}
-		return Step{Target: t, Key: d.Key, Reason: d.Reason, At: at, InLine: true, Until: deadline}, d.Retry()
+		class := failed.Failure.Verdict.Class
+		return Step{Target: t, Key: d.Key, Reason: d.Reason, At: at, InLine: true, Until: deadline, After: class}, d.Retry()
 	}
 	// Each try gets an attempt, whatever the earlier ones used. Only Batch, which has chosen to wait, can go without.
 	if c.isBatch() && (c.Now > deadline || c.ShuttingDown) {

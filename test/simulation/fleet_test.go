@@ -60,6 +60,12 @@ func fleetScenarios() []scenario {
 		burstOnQuota("burst-quota-details", quota{limit: 10, period: time.Second, shown: true}, 4, 30).on(gemini),
 		burstOnTokens(),
 		backlogThatDrains(),
+		{
+			name:  "burst-just-over-the-quota",
+			world: tuned(sharing(perSecond(10), pods(1, burst(0, 16), nil)), withSmallModel),
+			goals: []goal{everyCall.keepTheirModel()},
+		},
+		blipAfterASpentQuota(),
 		batchOnQuota("batch", 0, 0.85).titled("100 `Batch` workers in 10 pods, on a quota of 20 a second"),
 		batchOnQuota("batch-refusals-count", 1, 0.7),
 		chatBesideBatch().titled("Chat, beside 50 `Batch` workers in other pods"),
@@ -103,6 +109,18 @@ func burstOnTokens() scenario {
 func backlogThatDrains() scenario {
 	w := sharing(perSecond(5), pods(1, every(0.04, 0, 10), nil))
 	return scenario{name: "backlog-that-drains", world: w, goals: []goal{nearlyAllAnswered}}
+}
+
+// The first calls spend the quota. The later ones fit in it, and have no time for the pace that the first have left.
+func blipAfterASpentQuota() scenario {
+	q := perMinute(30_000)
+	q.tokens = true
+	u := failing(trouble{failure: failure{cause: overloaded}, from: 40, until: 41}).taking(5)
+	u.quota = &q
+	hasty := sdkmodel.Vercel.WithTimeout(15)
+	w := onePod(openAI, u, caller{sdk: python.WithRetries(0).WithTimeout(10), load: burst(0, 20), tokens: []int{4000}},
+		caller{sdk: hasty, load: burst(40, 40), tokens: []int{100}})
+	return scenario{name: "blip-after-a-spent-quota", world: w, goals: []goal{laterCalls.answered(atLeastAloneLess(0))}}
 }
 
 func batchOnQuota(name string, refusalCost, used float64) scenario {

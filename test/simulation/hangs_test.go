@@ -48,7 +48,14 @@ func hangScenarios() []scenario {
 				caller{sdk: python, load: burst(5, 4), slowness: 60}),
 			goals: []goal{everyCall.keepTheirModel()},
 		},
+		{
+			// The first call is moved, and is all the history that the lane has.
+			name:  "quiet-slow-lane",
+			world: besideQuickFallback(upstream{latency: 320}, caller{sdk: python, load: every(400, 0, 1200)}),
+			goals: []goal{everyCall.from(400).keepTheirModel()},
+		},
 		rareSlowStarts(),
+		hedgeRunsOutOfTime(),
 		fallbackHangs(),
 		secondHang(),
 		{
@@ -93,6 +100,16 @@ func secondHang() scenario {
 		caller{sdk: python, load: every(1, 0, 10)}, caller{sdk: python, load: burst(20, 4), slowness: 180},
 		caller{sdk: python, load: every(1, 220, second+20)})
 	return scenario{name: "second-hang", world: w, goals: []goal{allAnswered, everyCall.from(second).answerTime(1, atMost(35))}}
+}
+
+// The hedge begins too late to answer within the first try. That is no reason for the next try to pass the fallback over.
+func hedgeRunsOutOfTime() scenario {
+	w := tuned(onePod(openAI, failing(trouble{failure: stall}), oneCall(python.WithTimeout(10))), func(p *policy.Policy) {
+		withFallback(p)
+		hedgeAt(7000)(p)
+	})
+	w.fallback.latency = 4
+	return scenario{name: "hedge-runs-out-of-time", world: w, goals: []goal{allAnswered}}
 }
 
 // A thousand calls need no hedge, and then the application's prompts grow.

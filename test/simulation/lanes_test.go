@@ -38,6 +38,9 @@ func laneScenarios() []scenario {
 		blipAfter("blip-after-a-bad-prompt", upstream{}, caller{sdk: python, load: workersUntil(1, 40), prompt: cursedPrompt}, 30),
 		blipAfter("blip-long-after-an-outage", outage(60), caller{sdk: python, load: steady(1, 30)}, 3600),
 		quickBackoff(),
+		lastAnswerBeforeAnOutage(),
+		slowRefusals(),
+		longWaitBesideAFallback(),
 		stopAndRegenerate(),
 		slowModelIsTakenBack(),
 		outageOfMixedSpeed(),
@@ -69,6 +72,28 @@ func quickBackoff() scenario {
 		p.Backoff.InitialDelay = 10
 	})
 	return scenario{name: "quick-backoff", world: w, goals: []goal{everyCall.answered(atLeast(0.995).onAverage())}}
+}
+
+// An answer that was under way when the outage began must not keep the backoff short.
+func lastAnswerBeforeAnOutage() scenario {
+	u := failing(trouble{failure: failure{cause: overloaded}, from: 1, until: 8}).taking(1.3)
+	w := onePod(openAI, u, oneCall(python), caller{sdk: python.WithRetries(0), load: burst(1.1, 1)})
+	return scenario{name: "last-answer-before-an-outage", world: w, goals: []goal{allAnswered}}
+}
+
+// Each refusal takes a second, and must not earn retries as an attempt that was accepted does.
+func slowRefusals() scenario {
+	u := failing(trouble{failure: failure{cause: overloaded, delay: 1}})
+	w := onePod(openAI, u, caller{sdk: python.WithRetries(0), load: every(0.1, 0, 10)})
+	return scenario{name: "slow-refusals", world: w, goals: []goal{attemptsBetween(0, 10, atMostAlonePlus(35))}}
+}
+
+// The stated wait could never fit in the caller's timeout, so handing it back early would only cost the fallback's answer.
+func longWaitBesideAFallback() scenario {
+	limited := failing(trouble{failure: failure{cause: rateLimited, wait: 50}})
+	w := tuned(onePod(openAI, limited, oneCall(sdkmodel.GoOpenAI.WithTimeout(20))), withFallback)
+	w.fallback.latency = 3
+	return scenario{name: "long-wait-beside-a-fallback", world: w, goals: []goal{allAnswered}}
 }
 
 func stopAndRegenerate() scenario {

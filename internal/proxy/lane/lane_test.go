@@ -120,9 +120,16 @@ var _ = Describe("A breaker", func() {
 // join takes this many places for retries, and returns the last.
 func join(l *lane.Lane, s lane.Sender, count int) (last *lane.Place) {
 	for range count {
-		last = l.Join(s, true)
+		last = l.Join(s, classify.RateLimit)
 	}
 	return last
+}
+
+// refuse brings enough rate limits to be most of the recent attempts.
+func refuse(l *lane.Lane, s lane.Sender, shown quota.Reading) {
+	for range 7 {
+		l.Record(s, lane.Result{Began: time.Now(), Class: classify.RateLimit, Quota: shown})
+	}
 }
 
 // overload brings ten calls and thirty retries a second for 40 s, none of which the provider accepts.
@@ -188,10 +195,26 @@ var _ = Describe("A line", func() {
 
 	It("then lets a retry wait a moment for the pace", onLane(func(l *lane.Lane, _ *lane.Table) {
 		rich := lane.Sender{Route: "r", Budget: policy.Budget{Burst: 1000}}
-		l.Record(rich, lane.Result{Began: time.Now(), Class: classify.RateLimit, Quota: quota.Reading{Spent: true}})
+		refuse(l, rich, quota.Reading{Spent: true})
 		overload(l, rich)
 		outcome, took := await(join(l, rich, 10))
 		Expect([]any{outcome, took}).To(Equal([]any{retry.OverBudget, 1500 * time.Millisecond}))
+	}))
+
+	It("lets a Normal retry of another failure pass the pace, if it has a token", onLane(func(l *lane.Lane, _ *lane.Table) {
+		refuse(l, normal, quota.Reading{Spent: true})
+		limited := join(l, normal, 1)
+		for range 10 {
+			Expect(gotTurnAfter(l.Join(normal, classify.Overloaded))).To(BeZero())
+		}
+		Expect(gotTurnAfter(limited)).To(Equal(time.Second))
+		for range 11 {
+			Expect(gotTurnAfter(l.Join(normal, classify.Overloaded))).To(BeNumerically("<=", time.Second))
+		}
+		Expect(gotTurnAfter(l.Join(normal, classify.Overloaded))).To(Equal(time.Second))
+
+		refuse(l, batch, quota.Reading{Spent: true})
+		Expect(gotTurnAfter(l.Join(batch, classify.Overloaded))).To(BeNumerically(">=", time.Second))
 	}))
 
 	It("holds 5,000 calls", onLane(func(l *lane.Lane, _ *lane.Table) {
@@ -201,13 +224,13 @@ var _ = Describe("A line", func() {
 
 	DescribeTable("paces retries", func(shown quota.Reading, want time.Duration) {
 		onLane(func(l *lane.Lane, _ *lane.Table) {
-			l.Record(normal, lane.Result{Began: time.Now(), Class: classify.RateLimit, Quota: shown})
+			refuse(l, normal, shown)
 			Expect(gotTurnAfter(join(l, normal, 5))).To(Equal(want))
 		})()
 	},
-		Entry("after a refusal that shows the quota as spent", quota.Reading{Known: true, Spent: true}, 5*time.Second),
+		Entry("when most attempts are refused with the quota shown as spent", quota.Reading{Known: true, Spent: true}, 5*time.Second),
 		Entry("or as nearly so", quota.Reading{Known: true, Free: 0.05}, 5*time.Second),
 		Entry("but not if it shows room", quota.Reading{Known: true, Free: 0.3}, time.Duration(0)),
-		Entry("nor for a refusal alone", quota.Reading{}, time.Duration(0)),
+		Entry("nor for refusals alone", quota.Reading{}, time.Duration(0)),
 	)
 })

@@ -5,6 +5,7 @@ import (
 	"math"
 	"time"
 
+	"mulligan.dev/mulligan/internal/classify"
 	"mulligan.dev/mulligan/internal/retry"
 )
 
@@ -12,7 +13,7 @@ const (
 	// longestWait is how long a Normal retry waits for its turn.
 	longestWait = 30 * time.Second
 	// overloadedWait is how long it waits in a line that is overloaded: one that has not cleared for longestWait, while
-	// calls arrive faster than the provider accepts them. Waiting then delays every call, and answers no more of them.
+	// calls arrive faster than the provider accepts them. While that lasts, waiting delays every call and answers no more.
 	// Some wait is still needed for the pace, whose turn is lost if nobody is there to take it. None is needed for a
 	// token, which keeps until a later retry spends it.
 	overloadedWait = 1500 * time.Millisecond
@@ -33,6 +34,9 @@ type line struct {
 	pace   pace
 	// retries each need a token, and go first since they are older. Only a Batch line has firstAttempts.
 	retries, firstAttempts list.List
+	// unpaced are Normal retries that need only a token: they came while there was a pace, but not after a rate limit.
+	// A pace outlasts the spent quota that caused it, and would make them miss a deadline that their SDKs alone would meet.
+	unpaced list.List
 
 	// busySince is when calls began to wait, and lastWaited is when one last stopped.
 	busySince, lastWaited time.Time
@@ -40,7 +44,7 @@ type line struct {
 	arrivals, accepted meter
 }
 
-func (n *line) length() int { return n.retries.Len() + n.firstAttempts.Len() }
+func (n *line) length() int { return n.retries.Len() + n.unpaced.Len() + n.firstAttempts.Len() }
 
 func (n *line) arrive(now time.Time) {
 	n.arrivals.add(now, demandSpan)
@@ -69,10 +73,11 @@ type Place struct {
 	element *list.Element
 }
 
-// Join takes a place in the sender's line. Often it has its turn at once.
-func (l *Lane) Join(s Sender, isRetry bool) *Place {
+// Join takes a place in the sender's line. Often it has its turn at once. after is the class of the failure that is
+// being retried, and is empty for a first attempt.
+func (l *Lane) Join(s Sender, after classify.Class) *Place {
 	p := &Place{Turn: make(chan retry.Outcome, 1), lane: l, joined: time.Now()}
-	l.update(func(now time.Time) { l.lineOfLocked(s).join(p, isRetry, now) })
+	l.update(func(now time.Time) { l.lineOfLocked(s).join(p, after, now) })
 	return p
 }
 
@@ -88,15 +93,12 @@ func (p *Place) Leave() {
 	})
 }
 
-func (n *line) join(p *Place, isRetry bool, now time.Time) {
-	p.line, p.queue = n, &n.firstAttempts
-	if isRetry {
-		p.queue = &n.retries
-	}
+func (n *line) join(p *Place, after classify.Class, now time.Time) {
+	p.line, p.queue = n, n.queueFor(after, now)
 	switch {
 	case n.length() >= maxInLine:
 		p.Turn <- retry.LineFull
-	case isRetry && n.tokens.wait(now) == never && (n.tokens.size.Percent == 0 || n.length() == 0):
+	case after != "" && n.tokens.wait(now) == never && (n.tokens.size.Percent == 0 || n.length() == 0):
 		// With no trickle, a call that waits alone would wait for a token that nothing is going to earn.
 		p.Turn <- retry.OverBudget
 	default:
@@ -105,6 +107,16 @@ func (n *line) join(p *Place, isRetry bool, now time.Time) {
 		}
 		p.element = p.queue.PushBack(p)
 	}
+}
+
+func (n *line) queueFor(after classify.Class, now time.Time) *list.List {
+	switch {
+	case after == "":
+		return &n.firstAttempts
+	case after != classify.RateLimit && !n.pace.batch && n.pace.active(now):
+		return &n.unpaced
+	}
+	return &n.retries
 }
 
 func (n *line) release(p *Place, outcome retry.Outcome, now time.Time) {
@@ -120,34 +132,48 @@ func (n *line) release(p *Place, outcome retry.Outcome, now time.Time) {
 // serve gives turns for as long as the pace and the tokens allow, and turns away the Normal retries that have waited
 // too long. It returns how soon to look again.
 func (n *line) serve(now time.Time) time.Duration {
-	patience, next, overloaded := longestWait, never, n.overloaded(now)
-	if overloaded {
-		patience = overloadedWait
-	}
-	for _, queue := range [...]*list.List{&n.retries, &n.firstAttempts} {
-		for blocked := false; !blocked && queue.Len() > 0; {
-			p, _ := queue.Front().Value.(*Place)
-			wait, left := n.pace.wait(now), patience-now.Sub(p.joined)
-			if queue == &n.retries && n.tokens.wait(now) > wait {
-				if wait = n.tokens.wait(now); overloaded {
-					left = 0
-				}
+	return min(n.serveQueue(&n.retries, now), n.serveQueue(&n.unpaced, now), n.serveQueue(&n.firstAttempts, now))
+}
+
+func (n *line) serveQueue(queue *list.List, now time.Time) time.Duration {
+	paced, needsToken := queue != &n.unpaced, queue != &n.firstAttempts
+	for queue.Len() > 0 {
+		var forPace, forToken time.Duration
+		if paced {
+			forPace = n.pace.wait(now)
+		}
+		if needsToken {
+			forToken = n.tokens.wait(now)
+		}
+		p, _ := queue.Front().Value.(*Place)
+		switch wait, left := max(forPace, forToken), n.patience(forToken > forPace, now)-now.Sub(p.joined); {
+		case wait <= 0:
+			if paced {
+				n.pace.released = now
 			}
-			switch {
-			case wait <= 0:
-				if n.pace.released = now; queue == &n.retries {
-					n.tokens.missing++
-				}
-				n.release(p, "", now)
-			case n.pace.batch:
-				next, blocked = min(next, wait), true
-			case left > 0:
-				// The line may become overloaded with no event, so look again within a moment.
-				return min(wait, left, overloadedWait)
-			default:
-				n.release(p, retry.OverBudget, now)
+			if needsToken {
+				n.tokens.missing++
 			}
+			n.release(p, "", now)
+		case n.pace.batch:
+			return wait
+		case left > 0:
+			// The line may become overloaded with no event, so look again within a moment.
+			return min(wait, left, overloadedWait)
+		default:
+			n.release(p, retry.OverBudget, now)
 		}
 	}
-	return next
+	return never
+}
+
+// patience is how long a Normal retry may wait, for a token or else for the pace.
+func (n *line) patience(forToken bool, now time.Time) time.Duration {
+	switch {
+	case !n.overloaded(now):
+		return longestWait
+	case forToken:
+		return 0
+	}
+	return overloadedWait
 }

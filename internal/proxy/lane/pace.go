@@ -8,6 +8,11 @@ import (
 // The pace falls by a share on bad news and rises a little on good news. Pods that share a quota and each do this
 // settle at equal rates with no word between them, as TCP connections do on one link.
 const (
+	// Normal retries are paced once this share of recent attempts was refused with the quota spent. The retries of a
+	// burst that is only a little over would otherwise be held for long enough to go to a fallback.
+	startAtRefusals = 0.5
+	// recentAttempts is about how many attempts that share is taken over.
+	recentAttempts = 10
 	// nearlyEmpty is the share of a quota below which a refusal is put down to it. It is not 0, because a quota of
 	// tokens refuses a large request while some are left.
 	nearlyEmpty = 0.1
@@ -47,12 +52,13 @@ type pace struct {
 	// needed is when the provider last showed a reason to pace.
 	needed time.Time
 
+	refusedShare         float64
 	acceptance, arrivals meter
 }
 
 func (p *pace) active(now time.Time) bool {
 	if p.rate > 0 && now.Sub(p.needed) > paceLasts {
-		p.rate = 0
+		p.rate, p.refusedShare = 0, 0
 	}
 	return p.rate > 0
 }
@@ -67,6 +73,7 @@ func (p *pace) wait(now time.Time) time.Duration {
 
 func (p *pace) accepted(now time.Time) {
 	p.acceptance.add(now, paceSpan)
+	p.refusedShare -= p.refusedShare / recentAttempts
 	if p.active(now) {
 		p.rate += speedOnAccepted * math.Sqrt(p.rate)
 	}
@@ -86,7 +93,12 @@ func (p *pace) answered(r Result, now time.Time) {
 // refused takes in a rate limit. A refusal alone is no reason to slow down: one pod cannot tell a random one from a
 // crowded quota, and slowing down for those gains nothing.
 func (p *pace) refused(r Result, now time.Time) {
-	if r.Quota.Spent || r.Quota.Known && r.Quota.Free <= nearlyEmpty {
+	if !r.Quota.Spent && (!r.Quota.Known || r.Quota.Free > nearlyEmpty) {
+		p.refusedShare -= p.refusedShare / recentAttempts
+		return
+	}
+	p.refusedShare += (1 - p.refusedShare) / recentAttempts
+	if p.batch || p.active(now) || p.refusedShare > startAtRefusals {
 		p.slowDown(slowOnRefusal, r, now)
 	}
 }
