@@ -52,10 +52,14 @@ var _ = Describe("A Bedrock stream that is cut inside a frame too large to be ke
 					Expect(text).To(Equal("hi"))
 				}
 			}
-			upstream.Play(c.streams(large + large[:len(large)/2]))
-			Expect(c.stream(ctx)).Error().To(HaveOccurred(), "with no small frame to show what the stream is")
-			upstream.Play(c.streams(c.leadIn + large))
-			Expect(c.stream(ctx)).Error().To(HaveOccurred(), "just after the frame")
+			for cut, sent := range map[string]string{
+				"with no small frame to show what the stream is": large + large[:len(large)/2],
+				"just after the frame":                           c.leadIn + large,
+			} {
+				upstream.Play(c.streams(sent))
+				_, err := c.stream(ctx)
+				Expect(err).To(HaveOccurred(), cut)
+			}
 		})
 	}
 })
