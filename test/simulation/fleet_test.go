@@ -85,6 +85,8 @@ func fleetScenarios() []scenario {
 		spike("spike", quota{limit: 30, period: time.Second, refusalCost: 0.3, refuseAs: overloaded}, 0.4).
 			and(recoversFromSpike).titled("A spike of 4 s, on a server that pays for each refusal"),
 		spike("spike-refusals-count", perSecond(30).chargingRefusals(1), 0.25).and(recoversFromSpike),
+		// Afterwards there is too little room to retry as fast as calls arrive.
+		spike("spike-with-little-room", perSecond(30).chargingRefusals(1), 0.4).and(nearlyAllAnswered),
 		spike("spike-quiet-pods", perSecond(15).chargingRefusals(1), 0.3).
 			and(everyCall.answered(atLeast(0.97).onAverage())),
 	}
@@ -190,8 +192,16 @@ func batchAfterACrowd() scenario {
 
 // The sidecar tells these calls when to come back, and this SDK waits for as long as it is told.
 func batchIsTurnedAway() scenario {
+	longestSleep := func(r *run) (longest float64) {
+		for _, c := range r.calls {
+			for i, next := range c.tries[1:] {
+				longest = max(longest, (next.began - c.tries[i].ended).Seconds())
+			}
+		}
+		return longest
+	}
 	return starvedBatch("batch-is-turned-away", caller{sdk: sdkmodel.NodeOpenAI.WithRetries(40), load: every(1, 5, 25)}, 2000).
-		and(answeredWithin(720))
+		and(goal{"longest sleep between two tries, in seconds", longestSleep, atMost(60)})
 }
 
 // The small calls and the large ones come from one pod, and so share a lane.
