@@ -223,7 +223,9 @@ var _ = Describe("Under streams: Whole", func() {
 	const whole = "streams: Whole"
 
 	DescribeTable("a failure after output is retried unseen", func(s wire) {
-		lost := s.slowly(s.leadIn, s.word, s.word, s.word)
+		// The first comment is due with the last word. A failure at that same instant could come first, and a chat
+		// stream that has had no comment gets none while it waits for a retry.
+		lost := stub.Then(s.slowly(s.leadIn, s.word, s.word, s.word), stub.Pause(200*time.Millisecond))
 		for _, first := range []http.HandlerFunc{lost, stub.Then(lost, stub.Drop), stub.Then(lost, stub.Stream(s.fail)), stub.Then(lost, stub.Stream(s.word[:9]))} {
 			under(whole, func(w world) {
 				w.upstream.Play(first, s.slowly(s.leadIn, s.word, s.end))
